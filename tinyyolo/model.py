@@ -14,6 +14,7 @@ from tinyyolo.data.images import ImageLike, image_name, open_image
 from tinyyolo.data.resize import RESIZE_MODES, Placement, fit
 from tinyyolo.errors import UserError
 from tinyyolo.fast.route import accelerate
+from tinyyolo.fast.threads import cores_taken_from_blas
 from tinyyolo.heads import DetectorHead
 from tinyyolo.layers.base import Seed
 from tinyyolo.network import Network
@@ -78,8 +79,10 @@ class Model:
 
     def forward(self, pixels: Array) -> Array:
         """The network's raw output for (N, H, W, 3) bytes."""
-        route = self.network if self.plain else accelerate(self.network, self.device)
-        return route.forward(self.scaled(pixels))
+        if self.plain:
+            return self.network.forward(self.scaled(pixels))
+        with cores_taken_from_blas():
+            return accelerate(self.network, self.device).forward(self.scaled(pixels))
 
     def candidates(self, images: Sequence[Image.Image]) -> list[tuple[Array, Array]]:
         """For each image, every box (P, 4) in that image's fractions, and its scores (P, C)."""

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from tests.fast.test_route import assert_same, block, results, scrambled
+from tests.fast.blocks import block, scrambled
+from tests.fast.test_route import assert_same, results
 from tinyyolo.backend import to_host
 from tinyyolo.fast.route import accelerate
 from tinyyolo.gradcheck import check_layer

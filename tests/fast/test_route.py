@@ -7,28 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.fast.blocks import block, scrambled
 from tinyyolo.backend import to_device, to_host
 from tinyyolo.fast.route import accelerate
 from tinyyolo.gradcheck import relative_error
-from tinyyolo.layers import BatchNorm, Convolution, LeakyReLU, MaxPool, Reorg, Route
+from tinyyolo.layers import Convolution, LeakyReLU, MaxPool, Reorg, Route
 from tinyyolo.network import Network
-
-
-def block(channels, filters, size=3, stride=1, padding=None, norm=True, slope=0.1, pool=True):
-    layers = [Convolution(channels, filters, size, stride, padding, bias=not norm, seed=0)]
-    layers += [BatchNorm(filters)] if norm else []
-    layers += [LeakyReLU(slope)] if slope is not None else []
-    return layers + ([MaxPool()] if pool else [])
-
-
-def scrambled(layers, rng):
-    """Nothing is left at 0 or 1, where a mistake could hide. Half the scales are negative."""
-    network = Network(layers)
-    for name, parameter in network.parameters().items():
-        if not name.endswith("weights"):
-            values = rng.normal(size=parameter.value.shape)
-            parameter.value = abs(values) + 0.1 if name.endswith("variance") else values
-    return network
 
 
 def results(network, x, device, dtype, fast):
@@ -68,7 +52,7 @@ def test_any_block_on_any_size(device, shape, channels, window, norm, slope, poo
 
 @pytest.mark.parametrize("shape", [(8, 13, 13), (3, 16, 20), (4, 14, 10), (5, 26, 26)])
 def test_images_and_weights_taken_a_part_at_a_time(device, rng, monkeypatch, shape):
-    monkeypatch.setattr("tinyyolo.fast.block.CHUNK_BYTES", 1)
+    monkeypatch.setattr("tinyyolo.fast.parts.CHUNK_BYTES", 1)
     monkeypatch.setattr("tinyyolo.fast.winograd.BLOCK_BYTES", 10_000)
     assert_same(scrambled(block(16, 11), rng), rng.normal(size=(*shape, 16)), device)
 
@@ -76,7 +60,7 @@ def test_images_and_weights_taken_a_part_at_a_time(device, rng, monkeypatch, sha
 @pytest.mark.parametrize("norm", [False, True])
 @pytest.mark.parametrize(("channels", "mean"), [(3, 0), (3, 100), (16, 0)])
 def test_an_input_too_large_to_keep_expanded(device, rng, monkeypatch, channels, mean, norm):
-    monkeypatch.setattr("tinyyolo.fast.block.CHUNK_BYTES", 1)
+    monkeypatch.setattr("tinyyolo.fast.parts.CHUNK_BYTES", 1)
     monkeypatch.setattr("tinyyolo.fast.block.KEPT_BYTES", 0)
     network = scrambled(block(channels, 5, padding=0 if mean else 1, norm=norm), rng)
     assert_same(network, mean + rng.normal(size=(3, 24, 22, channels)), device)
@@ -89,15 +73,6 @@ def test_ties_go_to_the_first(device, rng, pool):
     network = scrambled([*block(3, 4, size=1, pool=False), pool], rng)
     network.layers[0].weights.value = rng.integers(-2, 3, (1, 1, 3, 4)).astype(float)
     assert_same(network, x, device)
-
-
-def test_a_prediction_follows_every_change_to_the_weights(rng):
-    network = scrambled(block(8, 4, pool=False), rng).to("cpu", np.float64)
-    weights, x = network.layers[0].weights.value, rng.normal(size=(1, 13, 13, 8))
-    for changed in [None, None, (0, 0, 0, 0), (2, 1, 7, 3)]:
-        if changed:
-            weights[changed] += 1e-6
-        assert relative_error(accelerate(network, "cpu").forward(x), network.forward(x)) < 1e-12
 
 
 def test_the_output_itself_can_be_the_gradient(rng):

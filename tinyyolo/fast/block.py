@@ -3,8 +3,6 @@
 Batch norm with a positive scale and leaky ReLU both keep values in order, so the pool can come
 first and leave them a quarter of the work. The convolution writes four planes, one for each corner
 of the pool's window, which makes the pool a maximum of whole arrays.
-
-Per-channel vectors are repeated to a whole image row, since NumPy is slow on short inner loops.
 """
 
 from functools import partial
@@ -14,15 +12,21 @@ import numpy as np
 from tinyyolo.backend import Array
 from tinyyolo.fast.buffers import Buffers, scratch
 from tinyyolo.fast.direct import Direct
+from tinyyolo.fast.parts import (
+    images_per_chunk,
+    leak,
+    pooled,
+    repeated,
+    row_winners,
+    suits_winograd,
+)
+from tinyyolo.fast.prediction import Prediction
 from tinyyolo.fast.tiles import tiling
 from tinyyolo.fast.winograd import Winograd
 from tinyyolo.layers import BatchNorm, Convolution, Layer, LeakyReLU, MaxPool
-from tinyyolo.layers.windows import Window
 
-CHUNK_BYTES = 2 * 2**20  # of convolution output to work on at a time, so that it stays in cache
 KEPT_BYTES = 6 * 2**20  # a larger input is expanded again for the backward pass, to save memory
 FEW_CHANNELS = 4  # a large input of so few is even convolved again: that costs little
-LEAST_WINOGRAD_CHANNELS = 8
 LEAST_WINOGRAD_TILES = 30
 BOOL = np.dtype(bool)
 
@@ -45,10 +49,12 @@ class FusedBlock(Layer):
 
     def forward(self, x: Array, train: bool = False) -> Array:
         convolution, norm, dtype = self.convolution, self.norm, x.dtype
+        if not train:
+            return Prediction(x, convolution, norm, self.activation, self.pool).run()
         self.x = x = np.ascontiguousarray(x)
-        weights = convolution.weights.value
+        weights, window = convolution.weights.value, convolution.window
         N, F = len(x), weights.shape[-1]
-        OH, OW = (convolution.window.positions(side) for side in x.shape[1:3])
+        OH, OW = (window.positions(side) for side in x.shape[1:3])
         # A scale of zero makes every value tie, so the order before it no longer picks the winner.
         self.pools_first = bool(
             self.pool and OH % 2 == 0 and OW % 2 == 0 and (not norm or norm.scales.value.all())
@@ -60,15 +66,14 @@ class FusedBlock(Layer):
         if self.pools_first and norm and (norm.scales.value < 0).any():
             self.signs = np.sign(norm.scales.value)
             weights = weights * self.signs
-        step = max(1, max(CHUNK_BYTES, 8 * weights.nbytes) // (OH * OW * F * x.itemsize))
+        step = images_per_chunk(weights, OH * OW)
         self.chunks = [slice(start, start + step) for start in range(0, N, step)]
-        self.kernel = self.choose_kernel(weights, square, x[:step].shape, train)
+        self.kernel = self.choose_kernel(weights, square, x[:step].shape)
 
-        get = self.buffers.get if train else lambda _, shape, dtype: np.empty(shape, dtype)
-        self.largest = get("largest", shape, dtype)
-        self.keeps_input = train and x.nbytes <= KEPT_BYTES
+        self.largest = self.buffers.get("largest", shape, dtype)
+        self.keeps_input = x.nbytes <= KEPT_BYTES
         is_cheap = self.pools_first and x.shape[-1] <= FEW_CHANNELS
-        self.keeps_planes = train and (self.keeps_input or not is_cheap)
+        self.keeps_planes = self.keeps_input or not is_cheap
         self.expanded: list[Array] = []
         self.planes: list[Array] = []
         sums = np.zeros((2, F))
@@ -76,29 +81,24 @@ class FusedBlock(Layer):
             planes = largest = self.largest[chunk]
             if self.pools_first:
                 name = f"planes{index if self.keeps_planes else 0}"
-                planes = (get if train else scratch)(name, (4, *largest.shape), dtype)
+                planes = self.buffers.get(name, (4, *largest.shape), dtype)
             self.planes.append(planes)
             self.expanded.append(self.expand(index))
             self.convolve(index, self.expanded[index])
-            if train and norm:
+            if norm:
                 sums += _sums(planes, planes, F)
             if self.pools_first:
-                top, bottom = _row_winners(planes)
-                np.maximum(top, bottom, out=largest)
+                pooled(planes, out=largest)
 
         self.count = N * OH * OW
-        self.gain, shift = self.affine(sums, train)
-        self.y = get("y", shape, dtype) if train else self.largest
+        self.gain, shift = self.affine(sums)
+        self.y = self.buffers.get("y", shape, dtype)
         gain, shift = self.wide(self.gain), self.wide(shift)
         for chunk in self.chunks:
             y = np.multiply(self.largest[chunk], gain, out=self.y[chunk])
             y += shift
             if self.activation:
-                np.maximum(
-                    y,
-                    np.multiply(y, self.activation.slope, out=scratch("a", y.shape, dtype)),
-                    out=y,
-                )
+                leak(y, self.activation.slope)
         y = self.y.reshape(N, shape[1], -1, F)
         return self.pool.forward(y, train) if self.pool and not self.pools_first else y
 
@@ -114,28 +114,20 @@ class FusedBlock(Layer):
         return planes
 
     def choose_kernel(
-        self, weights: Array, square: int, shape: tuple[int, ...], train: bool
+        self, weights: Array, square: int, shape: tuple[int, ...]
     ) -> Direct | Winograd:
         """Winograd's method pays only if each transformed weight serves enough tiles."""
         (N, H, W, C), window = shape, self.convolution.window
-        if window == Window(3, 1, 1, 1) and C >= LEAST_WINOGRAD_CHANNELS:
-            if tiling(N, H, W, square, 4).count >= LEAST_WINOGRAD_TILES:
-                return Winograd(weights, square, tile=4)
-            if not train and tiling(N, H, W, square, 2).count >= LEAST_WINOGRAD_TILES:
-                kernel = Winograd(weights, square, tile=2)
-                kernel.remember_filters(self.convolution)
-                return kernel
+        if suits_winograd(window, C) and tiling(N, H, W, square, 4).count >= LEAST_WINOGRAD_TILES:
+            return Winograd(weights, square, tile=4)
         return Direct(weights, window, square)
 
-    def affine(self, sums: Array, train: bool) -> tuple[Array, Array]:
+    def affine(self, sums: Array) -> tuple[Array, Array]:
         """The gain and shift (F,) that batch norm, or a bias, comes to."""
         norm, biases = self.norm, self.convolution.biases
         if not norm:
             return self.signs, biases.value if biases else 0 * self.signs
-        if train:
-            self.mean, variance = self.statistics(sums)
-        else:
-            self.mean, variance = self.signs * norm.rolling_mean.value, norm.rolling_variance.value
+        self.mean, variance = self.statistics(sums)
         self.deviation = np.sqrt(variance + norm.epsilon)
         gain = self.signs * norm.scales.value / self.deviation
         return gain, norm.biases.value - gain * self.mean
@@ -216,9 +208,7 @@ class FusedBlock(Layer):
         return np.empty(0) if dx is None else dx
 
     def wide(self, vector: Array) -> Array:
-        wide = np.empty((self.largest.shape[-1] // len(vector), len(vector)), self.largest.dtype)
-        wide[...] = vector
-        return wide.ravel()
+        return repeated(vector.astype(self.x.dtype), self.largest.shape[-1] // len(vector))
 
 
 def _sums(a: Array, b: Array, channels: int) -> Array:
@@ -230,14 +220,9 @@ def _sums(a: Array, b: Array, channels: int) -> Array:
     return (np.ones(a.shape[1] // channels, a.dtype) @ rows.reshape(2, -1, channels)).astype(float)
 
 
-def _row_winners(planes: Array) -> Array:
-    """The pool is a knockout: left against right in each row, and then top against bottom."""
-    return np.maximum(planes[::2], planes[1::2], out=scratch("a", planes[::2].shape, planes.dtype))
-
-
 def _choices(planes: Array) -> Array:
     """For each of the knockout's three matches, whether the second won. The first wins a tie."""
-    choices, (top, bottom) = scratch("choices", planes[:3].shape, BOOL), _row_winners(planes)
+    choices, (top, bottom) = scratch("choices", planes[:3].shape, BOOL), row_winners(planes)
     np.greater(planes[1::2], planes[::2], out=choices[:2])
     np.greater(bottom, top, out=choices[2])
     return choices

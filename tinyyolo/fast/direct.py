@@ -1,10 +1,17 @@
 """Convolution by im2col, for the layers that Winograd's method does not suit.
 
-Before a pool, one patch serves a whole 2×2 square of outputs. That copies far fewer pixels, at the
-price of a weight matrix that is larger and partly zero.
+Before a pool, one larger patch serves a whole 2×2 square of outputs, which copies far fewer pixels.
+Each of the four reads its own stretch of that patch, and zero weights skip the pixels between its
+rows:
+
+    a b c .    the top left output reads "a b c . d e f . g h i", and the top right one
+    d e f .    reads as many pixels, starting from b
+    g h i .
+    . . . .
 """
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from tinyyolo.backend import Array
 from tinyyolo.fast.buffers import Allocate, runs, scratch
@@ -15,18 +22,13 @@ class Direct:
     def __init__(self, weights: Array, window: Window, square: int) -> None:
         """`square` is 2 before a pool and otherwise 1. Outputs are (square², pixels, F)."""
         K, _, C, F = self.shape = weights.shape
-        span = K + (square - 1) * window.stride
+        gap = (square - 1) * window.stride
+        span = K + gap
         self.window = Window(span, square * window.stride, window.before, window.after)
-        self.square = square
-        starts = range(0, square * window.stride, window.stride)
-        self.places = [(slice(i, i + K), slice(j, j + K)) for i in starts for j in starts]
-        if square == 1:
-            self.matrix = weights.reshape(-1, F)
-        else:
-            spread = np.zeros((span, span, C, len(self.places), F), weights.dtype)
-            for plane, (rows, columns) in enumerate(self.places):
-                spread[rows, columns, :, plane] = weights
-            self.matrix = spread.reshape(span * span * C, -1)
+        if gap:
+            weights = np.concatenate([weights, np.zeros((K, gap, C, F), weights.dtype)], axis=1)
+        self.matrix = weights.reshape(-1, F)[: (K * span - gap) * C]
+        self.square, self.stride = square, window.stride
         self.dmatrix: Array | None = None
 
     def expand(self, x: Array, allocate: Allocate) -> Array:
@@ -47,39 +49,42 @@ class Direct:
             runs(patches)[..., line] = lines[..., line]
         return patches.reshape(-1, span * span * C)
 
+    def stretches(self, patches: Array) -> Array:
+        """A view (square, square, pixels, length) of what each output reads."""
+        across = self.stride * self.shape[2] * patches.itemsize
+        shape = self.square, self.square, len(patches), len(self.matrix)
+        return as_strided(patches, shape, (across * self.window.size, across, *patches.strides))
+
     def forward(self, x: Array, patches: Array, y: Array) -> None:
-        planes, pixels, F = y.shape
-        if planes == 1:
-            np.matmul(patches, self.matrix, out=y[0])
-            return
-        together = np.matmul(patches, self.matrix, out=scratch("a", (pixels, planes * F), y.dtype))
-        for plane in range(planes):
-            runs(y)[plane] = runs(together.reshape(pixels, planes, F))[:, plane]
+        stretches = self.stretches(patches)
+        np.matmul(stretches, self.matrix, out=y.reshape(*stretches.shape[:3], -1))
 
     def backward(self, x: Array, patches: Array, dy: Array, dx: Array | None) -> None:
-        planes, pixels, F = dy.shape
-        together = dy[0]
-        if planes > 1:
-            together = scratch("a", (pixels, planes * F), dy.dtype)
-            for plane in range(planes):
-                runs(together.reshape(pixels, planes, F))[:, plane] = runs(dy)[plane]
-        dmatrix = patches.T @ together
+        stretches = self.stretches(patches)
+        dy = dy.reshape(*stretches.shape[:3], -1)
+        if self.square == 1:
+            dmatrix = patches.T @ dy[0, 0]
+        else:  # with few filters, BLAS is quicker this way round
+            dmatrix = (dy.swapaxes(2, 3) @ stretches).sum(axis=(0, 1)).T
         self.dmatrix = dmatrix if self.dmatrix is None else self.dmatrix + dmatrix
         if dx is None:
             return
         if self.window == Window(1, 1):
-            np.matmul(together, self.matrix.T, out=dx.reshape(pixels, -1))
-        else:
-            (N, H, W, C), window = x.shape, self.window
-            shape = N, window.positions(H), window.positions(W), window.size, window.size, C
-            dx[...] = window.scatter((together @ self.matrix.T).reshape(shape), x.shape)
+            np.matmul(dy[0, 0], self.matrix.T, out=dx.reshape(patches.shape))
+            return
+        dpatches = np.zeros_like(patches)
+        for plane in np.ndindex(self.square, self.square):  # one at a time, since they overlap
+            self.stretches(dpatches)[plane] += dy[plane] @ self.matrix.T
+        (N, H, W, C), window = x.shape, self.window
+        shape = N, window.positions(H), window.positions(W), window.size, window.size, C
+        dx[...] = window.scatter(dpatches.reshape(shape), x.shape)
 
     def weight_gradient(self) -> Array:
         """The sum over every call of `backward`."""
         assert self.dmatrix is not None
-        _, _, C, F = self.shape
-        spread = self.dmatrix.reshape(self.window.size, self.window.size, C, -1, F)
-        parts = [
-            spread[rows, columns, :, plane] for plane, (rows, columns) in enumerate(self.places)
-        ]
-        return sum(parts[1:], start=parts[0])
+        K, _, C, F = self.shape
+        if self.square == 1:
+            return self.dmatrix.reshape(self.shape)
+        rows = np.zeros((K * self.window.size * C, F), self.dmatrix.dtype)
+        rows[: len(self.dmatrix)] = self.dmatrix
+        return rows.reshape(K, -1, C, F)[:, :K].copy()
