@@ -54,6 +54,7 @@ def test_any_block_on_any_size(device, shape, channels, window, norm, slope, poo
 def test_images_and_weights_taken_a_part_at_a_time(device, rng, monkeypatch, shape):
     monkeypatch.setattr("tinyyolo.fast.parts.CHUNK_BYTES", 1)
     monkeypatch.setattr("tinyyolo.fast.winograd.BLOCK_BYTES", 10_000)
+    monkeypatch.setattr("tinyyolo.fast.winograd.LANES", 2)
     assert_same(scrambled(block(16, 11), rng), rng.normal(size=(*shape, 16)), device)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tinyyolo import Model
+from tinyyolo import Model, UserError
 from tinyyolo.data.toy import ToySet
 from tinyyolo.fast.update import update_in_slices
 from tinyyolo.gradcheck import relative_error
@@ -35,6 +35,27 @@ def test_ten_steps_give_the_same_weights_and_statistics(name, monkeypatch):
     for threads in 1, 2, 3:
         for key, value in after_ten_steps(name, False, threads, monkeypatch).items():
             assert relative_error(value, expected[key]) < 1e-9, (key, threads)
+
+
+def test_images_loaded_early_are_loaded_once_and_fail_in_their_own_step(monkeypatch):
+    monkeypatch.setattr("tinyyolo.fast.threads.cores", lambda: 2)
+    asked = []
+
+    class Spoiled(ToySet):
+        def sample(self, index, longest=None):
+            asked.append(index)
+            if index == 11:  # the last image of the third step
+                raise UserError("spoiled")
+            return super().sample(index)
+
+    cfg = cfg_of("v2")
+    cfg.net.set(width=64, height=64, batch=4, subdivisions=2)
+    trainer = Trainer(Model(cfg), Spoiled())
+    trainer.step()
+    trainer.step()
+    assert sorted(asked) == [*range(8), 10, 11]
+    with pytest.raises(UserError, match="spoiled"):
+        trainer.step()
 
 
 @pytest.mark.parametrize("kind", [SGD, Adam])

@@ -21,7 +21,7 @@ class Buffers:
         if name not in self.pool or self.pool[name].size < size:
             memory = np.empty(size + 64, np.uint8)
             self.pool[name] = memory[-memory.ctypes.data % 64 :]  # start on a cache line
-        return self.pool[name][:size].view(dtype).reshape(shape)
+        return np.ndarray(shape, dtype, self.pool[name])
 
 
 class PerThread(Buffers, threading.local):

@@ -11,7 +11,6 @@ rows:
 """
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from tinyyolo.backend import Array
 from tinyyolo.fast.buffers import Allocate, runs, scratch
@@ -53,7 +52,8 @@ class Direct:
         """A view (square, square, pixels, length) of what each output reads."""
         across = self.stride * self.shape[2] * patches.itemsize
         shape = self.square, self.square, len(patches), len(self.matrix)
-        return as_strided(patches, shape, (across * self.window.size, across, *patches.strides))
+        strides = across * self.window.size, across, patches[0].nbytes, patches.itemsize
+        return np.ndarray(shape, patches.dtype, patches, strides=strides)
 
     def forward(self, x: Array, patches: Array, y: Array) -> None:
         stretches = self.stretches(patches)

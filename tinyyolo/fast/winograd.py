@@ -9,6 +9,7 @@ The shapes in the comments are those of that `tile` of 4. With 2, it is F(2×2, 
 """
 
 import functools
+import math
 import weakref
 
 import numpy as np
@@ -19,6 +20,7 @@ from tinyyolo.fast.tiles import Tiling, tiling
 
 POINTS = (0, 1, -1, 2, -2)  # and infinity
 BLOCK_BYTES = 10 * 2**20  # transformed weights are four times the size, so make a part at a time
+LANES = 32  # BLAS is slow on the columns that do not fill its registers
 
 Known = dict[tuple[int, int, int], tuple[Array, Array]]  # checksums, and transformed weights
 _remembered: weakref.WeakKeyDictionary[object, Known] = weakref.WeakKeyDictionary()
@@ -50,7 +52,7 @@ class Winograd:
         self.square, self.tile = square, tile
         self.INPUT, self.FILTER, self.OUTPUT = transforms(tile, self.dtype)
         self.dweights: Array | None = None
-        self.blocks = -(-4 * weights.nbytes // BLOCK_BYTES)
+        self.blocks = math.ceil(4 * weights.nbytes / BLOCK_BYTES)
         self.whole: Array | None = None
 
     def expand(self, x: Array, allocate: Allocate) -> Array:
@@ -101,7 +103,7 @@ class Winograd:
         return tiling(*x.shape[:3], self.square, self.tile)
 
     def parts(self, channels: int) -> list[slice]:
-        size = -(-channels // self.blocks)
+        size = LANES * math.ceil(channels / self.blocks / LANES)
         return [slice(start, start + size) for start in range(0, channels, size)]
 
     def filters(self, channels: slice, filters: slice) -> Array:

@@ -6,7 +6,7 @@ import itertools
 import operator
 import queue
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,6 +59,7 @@ class Trainer:
         self.subdivisions = self.ranks.share_of(self.recipe.subdivisions)  # those that run here
         stream = dataset, model.size, model.resize, self.recipe.augmentation, seed
         self.batches = Batches(*stream)
+        self.loaded_early: dict[tuple[range, Size], tuple[Array, list[Array]]] = {}
         self.ahead = None
         if model.device == "cuda" and cores() > 1:
             from tinyyolo.fast.ahead import Ahead
@@ -81,6 +82,8 @@ class Trainer:
     def step(self) -> dict[str, Array]:
         """Train on the next batch, and report its loss."""
         self.model.seen += self.recipe.batch  # Darknet counts a batch before it runs
+        for parameter in self.optimizer.parameters:
+            vars(parameter).pop("grad", None)  # the last step's, which would only take up memory
         try:
             total = self.run_batch()
         except MemoryError as error:  # CuPy's is one too
@@ -116,11 +119,8 @@ class Trainer:
 
     def run_subdivision(self, index: int) -> Share:
         batch, subdivisions = self.recipe.batch, self.recipe.subdivisions
-        numbers, size = self.images_of(self.steps_done, index)
-        if self.ahead:
-            pixels, truths = self.ahead.load(self.images_from(self.steps_done, index))
-        else:
-            pixels, truths = self.batches.load(numbers, size)
+        numbers, _ = self.images_of(self.steps_done, index)
+        pixels, truths = self.load(index)
 
         network, route = self.replicas.get()
         try:
@@ -136,10 +136,24 @@ class Trainer:
         finally:
             self.replicas.put((network, route))
 
+        if self.workers.count > 1 and index % 2:
+            self.load_early(index)
         terms = {name: term / batch for name, term in loss.terms.items()}
         progress = {name: value / subdivisions for name, value in loss.progress.items()}
         total = functools.reduce(operator.add, terms.values())
         return Share(arrays, {"loss": total} | terms | progress)
+
+    def load(self, index: int) -> tuple[Array, list[Array]]:
+        if self.ahead:
+            return self.ahead.load(self.images_from(self.steps_done, index))
+        job = self.images_of(self.steps_done, index)
+        return self.loaded_early.pop(job, None) or self.batches.load(*job)
+
+    def load_early(self, index: int) -> None:
+        """Loading holds the GIL, so half the threads do it last, while the others still compute."""
+        job = self.images_of(self.steps_done + 1, index)
+        with suppress(Exception):  # if that step ever comes, it will meet the fault again
+            self.loaded_early[job] = self.batches.load(*job)
 
     def images_of(self, steps_done: int, index: int) -> tuple[range, Size]:
         """Which of the run's images a subdivision trains on, and at what size."""
