@@ -14,7 +14,7 @@ from tinyyolo.data.images import ImageLike, image_name, open_image
 from tinyyolo.data.resize import RESIZE_MODES, Placement, fit
 from tinyyolo.errors import UserError
 from tinyyolo.fast.route import accelerate
-from tinyyolo.fast.threads import cores_taken_from_blas
+from tinyyolo.fast.spread import cores_taken_from_blas
 from tinyyolo.heads import DetectorHead
 from tinyyolo.layers.base import Seed
 from tinyyolo.network import Network

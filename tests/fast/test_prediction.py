@@ -1,6 +1,7 @@
 """However a prediction is cut up among threads, it gives the plain layers' numbers."""
 
 import multiprocessing
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
@@ -13,7 +14,8 @@ from hypothesis import strategies as st
 import tinyyolo
 from tests.fast.blocks import block, scrambled
 from tinyyolo.fast.route import accelerate
-from tinyyolo.fast.threads import cores, cores_taken_from_blas, cut, spread
+from tinyyolo.fast.spread import CAN_PLACE_THREADS, cores_taken_from_blas, cut, spread
+from tinyyolo.fast.threads import Workers, cores
 from tinyyolo.gradcheck import relative_error
 
 WINDOWS = [(3, 1, 1)] * 4 + [
@@ -30,8 +32,8 @@ WINDOWS = [(3, 1, 1)] * 4 + [
 def error_on(threads, network, x):
     network.to("cpu", np.float64)
     with (
-        patch("tinyyolo.fast.threads.cores", lambda: threads),
-        patch("tinyyolo.fast.prediction.LEAST_PRODUCTS", 1),
+        patch("tinyyolo.fast.spread.cores", lambda: threads),
+        patch("tinyyolo.fast.prediction.THREAD_COST", 1),
         cores_taken_from_blas(),
     ):
         return relative_error(accelerate(network, "cpu").forward(x), network.forward(x))
@@ -97,7 +99,7 @@ def test_cuts_are_even_and_leave_nothing_out(length, count):
 
 
 def test_jobs_run_side_by_side_and_come_back_in_order(monkeypatch):
-    monkeypatch.setattr("tinyyolo.fast.threads.cores", lambda: 3)
+    monkeypatch.setattr("tinyyolo.fast.spread.cores", lambda: 3)
     meeting = threading.Barrier(3, timeout=10)
     with cores_taken_from_blas():
         assert spread(lambda job: (meeting.wait(), job)[1], range(6)) == list(range(6))
@@ -110,6 +112,21 @@ def test_a_failure_reaches_the_caller_and_blas_gets_its_cores_back(divisors):
         assert cores() == 1
         spread(lambda divisor: 1 / divisor, divisors)
     assert cores() == before
+
+
+@pytest.mark.skipif(not CAN_PLACE_THREADS or cores() < 2, reason="needs Linux, and two cores")
+def test_threads_keep_to_their_own_cores_and_hold_no_other_thread_back():
+    def allowed(_):
+        return os.sched_getaffinity(0)
+
+    before = allowed(0)
+    with cores_taken_from_blas():
+        mine, theirs = spread(allowed, range(2))
+        with pytest.raises(ZeroDivisionError):
+            spread(lambda divisor: 1 / divisor, range(2))
+    assert mine | theirs == before
+    assert not mine & theirs
+    assert [allowed(0), *Workers(cores()).map(allowed, range(8))] == [before] * 9
 
 
 def test_a_programs_own_threads_may_share_a_model(rng):

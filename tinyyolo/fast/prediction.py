@@ -14,11 +14,11 @@ from tinyyolo.backend import Array
 from tinyyolo.fast.buffers import Allocate, scratch
 from tinyyolo.fast.direct import Direct
 from tinyyolo.fast.parts import images_per_chunk, leak, pooled, repeated, suits_winograd
-from tinyyolo.fast.threads import cut, spare_cores, spread
+from tinyyolo.fast.spread import cut, spare_cores, spread
 from tinyyolo.fast.winograd import Winograd
 from tinyyolo.layers import BatchNorm, Convolution, LeakyReLU, MaxPool
 
-LEAST_PRODUCTS = 8_000_000  # for a thread. With fewer, waking it costs more than it saves
+THREAD_COST = 4_000_000  # the multiplications that take as long as waking a thread, and its Python
 LARGE_WEIGHTS = 5 * 2**20  # bytes. Transformed for 4×4 tiles, these would be too large to keep
 ALL = slice(0, None)
 
@@ -67,7 +67,8 @@ class Prediction:
     def run(self) -> Array:
         N, H, W, F = self.shape
         y = np.empty((N, H, W * F), self.x.dtype)
-        worthwhile = N * self.pixels * self.weights.size // LEAST_PRODUCTS
+        # Only one thread runs Python at a time, so n threads take work / n + n * THREAD_COST.
+        worthwhile = math.isqrt(N * self.pixels * self.weights.size // THREAD_COST)
         threads = max(1, min(spare_cores.get(), worthwhile))
         if self.weights.size > self.x.size:
             self.finish(self.convolve_in_parts(threads), y)
