@@ -13,8 +13,7 @@ from tinyyolo.darknet.cfg import Cfg
 from tinyyolo.data.images import ImageLike, image_name, open_image
 from tinyyolo.data.resize import RESIZE_MODES, Placement, fit
 from tinyyolo.errors import UserError
-from tinyyolo.fast.route import accelerate
-from tinyyolo.fast.spread import cores_taken_from_blas
+from tinyyolo.fast.route import fast_forward
 from tinyyolo.heads import DetectorHead
 from tinyyolo.layers.base import Seed
 from tinyyolo.network import Network
@@ -79,10 +78,8 @@ class Model:
 
     def forward(self, pixels: Array) -> Array:
         """The network's raw output for (N, H, W, 3) bytes."""
-        if self.plain:
-            return self.network.forward(self.scaled(pixels))
-        with cores_taken_from_blas():
-            return accelerate(self.network, self.device).forward(self.scaled(pixels))
+        x = self.scaled(pixels)
+        return self.network.forward(x) if self.plain else fast_forward(self.network, x, self.device)
 
     def candidates(self, images: Sequence[Image.Image]) -> list[tuple[Array, Array]]:
         """For each image, every box (P, 4) in that image's fractions, and its scores (P, C)."""

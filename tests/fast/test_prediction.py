@@ -1,7 +1,6 @@
 """However a prediction is cut up among threads, it gives the plain layers' numbers."""
 
 import multiprocessing
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
@@ -13,10 +12,13 @@ from hypothesis import strategies as st
 
 import tinyyolo
 from tests.fast.blocks import block, scrambled
-from tinyyolo.fast.route import accelerate
-from tinyyolo.fast.spread import CAN_PLACE_THREADS, cores_taken_from_blas, cut, spread
-from tinyyolo.fast.threads import Workers, cores
+from tinyyolo.fast import remembered
+from tinyyolo.fast.prediction import Prediction
+from tinyyolo.fast.route import accelerate, fast_forward
+from tinyyolo.fast.threads import cores
+from tinyyolo.fast.winograd import Winograd
 from tinyyolo.gradcheck import relative_error
+from tinyyolo.layers import Convolution
 
 WINDOWS = [(3, 1, 1)] * 4 + [
     (1, 1, 0),
@@ -34,9 +36,8 @@ def error_on(threads, network, x):
     with (
         patch("tinyyolo.fast.spread.cores", lambda: threads),
         patch("tinyyolo.fast.prediction.THREAD_COST", 1),
-        cores_taken_from_blas(),
     ):
-        return relative_error(accelerate(network, "cpu").forward(x), network.forward(x))
+        return relative_error(fast_forward(network, x, "cpu"), network.forward(x))
 
 
 @settings(max_examples=300)
@@ -83,50 +84,51 @@ def test_one_network_on_changing_sizes_and_threads(rng):
         assert error_on(threads, network, rng.normal(size=(1, side, side, 24))) < 1e-12
 
 
+def test_a_weight_that_moves_to_another_filter_is_noticed(rng):
+    network, x = scrambled(block(8, 9, pool=False), rng), rng.normal(size=(1, 20, 20, 8))
+    for place, value in (0, 6), (3, 3), (8, 2), (1, 2):
+        network.layers[0].weights.value[...] = 0
+        network.layers[0].weights.value[1, 1, 0, place] = value
+        assert error_on(1, network, x) < 1e-12
+
+
+def test_weights_are_transformed_once_and_kept_once_however_they_are_cut(rng):
+    network, x = scrambled(block(32, 90), rng), rng.normal(size=(1, 16, 16, 32))
+    error_on(2, network, x)
+    with patch.object(Winograd, "parts", autospec=True, side_effect=Winograd.parts) as parts:
+        error_on(2, network, x)
+    assert [call.args[1] for call in parts.call_args_list] == [90, 90]  # none is over the channels
+    for threads in 1, 3, 7:
+        error_on(threads, network, x)
+    assert len(remembered._by_layer[network.layers[0]]) == 1
+
+
+@pytest.mark.parametrize("readers_own", [False, True])
+def test_a_model_uses_our_threads_unless_a_readers_layer_needs_those_of_blas(readers_own):
+    class MyConvolution(Convolution): ...
+
+    model, threads, convolve = tinyyolo.load("v2", device="cpu"), set(), Prediction.convolve
+    if readers_own:
+        model.network.layers[0].__class__ = MyConvolution
+
+    def watched(*arguments, **more):
+        threads.add(threading.current_thread())
+        return convolve(*arguments, **more)
+
+    with (
+        patch("tinyyolo.fast.spread.cores", lambda: 2),
+        patch.object(Prediction, "convolve", watched),
+    ):
+        model.forward(np.zeros((2, 224, 224, 3), np.uint8))
+    assert (len(threads) == 1) == readers_own
+
+
 def test_an_output_outlasts_the_next_prediction(rng):
     route = accelerate(scrambled(block(8, 4), rng), "cpu")
     first = route.forward(rng.normal(size=(1, 24, 24, 8)))
     kept = first.copy()
     route.forward(rng.normal(size=(1, 24, 24, 8)))
     np.testing.assert_array_equal(first, kept)
-
-
-@given(st.integers(1, 50), st.integers(1, 20))
-def test_cuts_are_even_and_leave_nothing_out(length, count):
-    parts = [range(length)[part] for part in cut(length, count)]
-    assert [index for part in parts for index in part] == list(range(length))
-    assert {len(part) for part in parts} <= {max(1, length // count), length // count + 1}
-
-
-def test_jobs_run_side_by_side_and_come_back_in_order(monkeypatch):
-    monkeypatch.setattr("tinyyolo.fast.spread.cores", lambda: 3)
-    meeting = threading.Barrier(3, timeout=10)
-    with cores_taken_from_blas():
-        assert spread(lambda job: (meeting.wait(), job)[1], range(6)) == list(range(6))
-
-
-@pytest.mark.parametrize("divisors", [[0, 1], [1, 0]])
-def test_a_failure_reaches_the_caller_and_blas_gets_its_cores_back(divisors):
-    before = cores()
-    with pytest.raises(ZeroDivisionError), cores_taken_from_blas():
-        assert cores() == 1
-        spread(lambda divisor: 1 / divisor, divisors)
-    assert cores() == before
-
-
-@pytest.mark.skipif(not CAN_PLACE_THREADS or cores() < 2, reason="needs Linux, and two cores")
-def test_threads_keep_to_their_own_cores_and_hold_no_other_thread_back():
-    def allowed(_):
-        return os.sched_getaffinity(0)
-
-    before = allowed(0)
-    with cores_taken_from_blas():
-        mine, theirs = spread(allowed, range(2))
-        with pytest.raises(ZeroDivisionError):
-            spread(lambda divisor: 1 / divisor, range(2))
-    assert mine | theirs == before
-    assert not mine & theirs
-    assert [allowed(0), *Workers(cores()).map(allowed, range(8))] == [before] * 9
 
 
 def test_a_programs_own_threads_may_share_a_model(rng):

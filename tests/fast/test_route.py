@@ -83,6 +83,17 @@ def test_the_output_itself_can_be_the_gradient(rng):
     assert relative_error(found, expected) < 1e-9
 
 
+@pytest.mark.parametrize("name", ["0.weights", "1.scales", "1.biases", "1.rolling_variance"])
+def test_one_parameter_in_float64(rng, name):
+    network, x = scrambled(block(8, 4), rng).to("cpu"), rng.random((2, 16, 16, 8), np.float32)
+    parameter = network.parameters()[name]
+    parameter.value = parameter.value.astype(np.float64)  # as NumPy makes arrays by default
+    route = accelerate(network, "cpu", needs_dx=True)
+    assert relative_error(route.forward(x), network.forward(x)) < 1e-4
+    expected, found = (each.backward(each.forward(x, train=True)) for each in (network, route))
+    assert relative_error(found, expected) < 1e-3
+
+
 def test_a_scale_of_zero(device, rng):
     network = scrambled(block(8, 4), rng)
     network.layers[1].scales.value[1] = 0

@@ -54,6 +54,7 @@ def test_images_loaded_early_are_loaded_once_and_fail_in_their_own_step(monkeypa
     trainer.step()
     trainer.step()
     assert sorted(asked) == [*range(8), 10, 11]
+    assert not trainer.loaded_early
     with pytest.raises(UserError, match="spoiled"):
         trainer.step()
 

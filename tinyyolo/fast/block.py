@@ -64,8 +64,9 @@ class FusedBlock(Layer):
         # A negative scale reverses the order. Negating it and its filter changes no result.
         self.signs = np.ones(F, dtype)
         if self.pools_first and norm and (norm.scales.value < 0).any():
-            self.signs = np.sign(norm.scales.value)
+            self.signs = np.sign(norm.scales.value).astype(dtype)
             weights = weights * self.signs
+        weights = weights.astype(dtype, copy=False)
         step = images_per_chunk(weights, OH * OW)
         self.chunks = [slice(start, start + step) for start in range(0, N, step)]
         self.kernel = self.choose_kernel(weights, square, x[:step].shape)

@@ -1,8 +1,8 @@
 """Convolution by im2col, for the layers that Winograd's method does not suit.
 
 Before a pool, one larger patch serves a whole 2×2 square of outputs, which copies far fewer pixels.
-Each of the four reads its own stretch of that patch, and zero weights skip the pixels between its
-rows:
+Each of the four reads its own stretch of that patch. Zero weights cancel the pixels between its
+rows, which are dots here:
 
     a b c .    the top left output reads "a b c . d e f . g h i", and the top right one
     d e f .    reads as many pixels, starting from b

@@ -14,12 +14,18 @@ from tinyyolo.backend import Array
 from tinyyolo.fast.buffers import Allocate, scratch
 from tinyyolo.fast.direct import Direct
 from tinyyolo.fast.parts import images_per_chunk, leak, pooled, repeated, suits_winograd
+from tinyyolo.fast.remembered import Remembered, remembered
 from tinyyolo.fast.spread import cut, spare_cores, spread
 from tinyyolo.fast.winograd import Winograd
 from tinyyolo.layers import BatchNorm, Convolution, LeakyReLU, MaxPool
 
-THREAD_COST = 4_000_000  # the multiplications that take as long as waking a thread, and its Python
-LARGE_WEIGHTS = 5 * 2**20  # bytes. Transformed for 4×4 tiles, these would be too large to keep
+THREAD_COST = 4_000_000  # each thread's overhead takes about as long as this many multiplications
+# A larger tile multiplies less but has more weights to read, so it pays only on more pixels.
+LEAST_PIXELS_FOR_TILE_2 = 100
+LEAST_PIXELS_FOR_TILE_4 = 250
+# For tiles of 4, transformed weights are 4 times the size. Large ones are made anew each time.
+LARGE_WEIGHTS = 5 * 2**20  # bytes
+LEAST_PIXELS_TO_TRANSFORM_ANEW = 700
 ALL = slice(0, None)
 
 
@@ -45,29 +51,28 @@ class Prediction:
         if norm:
             gain = norm.scales.value / np.sqrt(norm.rolling_variance.value + norm.epsilon)
             shift = norm.biases.value - gain * norm.rolling_mean.value
-            if self.square == 2:  # a negative gain reverses the order, so it precedes the pool
+            if self.square == 2:  # a negative gain reverses the order, so apply it before the pool
                 self.weights, gain = self.weights * gain, None
+        self.weights = self.weights.astype(x.dtype, copy=False)
         self.gain = None if gain is None else repeated(gain, self.shape[2])
         self.shift = repeated(shift, self.shape[2])
-        self.tile, self.remembers = self.choose_tile()
+        self.tile, self.remembered = self.choose_tile()
 
-    def choose_tile(self) -> tuple[int | None, bool]:
-        """Winograd's tile, if any pays, and whether to remember the transformed weights.
-
-        A larger tile multiplies less but has more weights to read, so it needs more pixels to
-        serve. These limits are about where the times cross.
-        """
+    def choose_tile(self) -> tuple[int | None, Remembered | None]:
+        """Winograd's tile, if any pays, and the weights transformed for it, if they are kept."""
         pixels, is_large = len(self.x) * self.pixels, self.weights.nbytes > LARGE_WEIGHTS
-        if pixels < 100 or not suits_winograd(self.window, self.x.shape[-1]):
-            return None, False
-        if pixels < (700 if is_large else 250):
-            return 2, True
-        return 4, not is_large
+        if pixels < LEAST_PIXELS_FOR_TILE_2 or not suits_winograd(self.window, self.x.shape[-1]):
+            return None, None
+        if is_large and pixels >= LEAST_PIXELS_TO_TRANSFORM_ANEW:
+            return 4, None
+        tile = 2 if is_large or pixels < LEAST_PIXELS_FOR_TILE_4 else 4
+        return tile, remembered(self.convolution, self.weights, tile)
 
     def run(self) -> Array:
         N, H, W, F = self.shape
         y = np.empty((N, H, W * F), self.x.dtype)
         # Only one thread runs Python at a time, so n threads take work / n + n * THREAD_COST.
+        # That is least at n = √(work / THREAD_COST).
         worthwhile = math.isqrt(N * self.pixels * self.weights.size // THREAD_COST)
         threads = max(1, min(spare_cores.get(), worthwhile))
         if self.weights.size > self.x.size:
@@ -81,17 +86,19 @@ class Prediction:
         """The output as (images, rows), in pieces that come out even among the threads."""
         (N, H, _, _), window = self.shape, self.window
         chunks = math.ceil(N / images_per_chunk(self.weights, self.pixels))
+        # Only a centred window makes a band's size simply its input's, divided by the stride.
         is_centred = window.before == window.after == (window.size - 1) / 2
         images = cut(N, threads * math.ceil(chunks / threads))
         return list(itertools.product(images, cut(H, max(1, threads // N) if is_centred else 1)))
 
     def make_band(self, y: Array, band: tuple[slice, slice]) -> None:
-        """A band's edges are padded as if they were the image's, so make spare rows to drop."""
+        """A band's edges get padded like the image's, so make extra rows and drop them."""
         images, rows = band
         step = self.window.stride * self.square  # input rows to an output row
-        spare = math.ceil(self.window.before / step)
-        first, last = max(rows.start - spare, 0), rows.stop + spare
-        x = self.x[images, first * step : last * step if last < self.shape[1] else None]
+        extra = math.ceil(self.window.before / step)
+        first, last = max(rows.start - extra, 0), rows.stop + extra
+        stop = last * step if last < self.shape[1] else None  # the image may end in part of a step
+        x = self.x[images, first * step : stop]
         planes = self.convolve(x, ALL, ALL, partial(scratch, "planes"))
         self.finish(planes[:, :, rows.start - first : rows.stop - first], y[images, rows])
 
@@ -100,9 +107,10 @@ class Prediction:
         _, _, C, F = self.weights.shape
         convolve = partial(self.convolve, self.x, allocate=np.empty)
         if self.tile:
-            # A convolution is a sum over channels. Cut there, the tiles' transform is shared too.
+            # A convolution is a sum over channels. Cut there, each input is transformed just once.
             first, *others = spread(lambda channels: convolve(channels, ALL), cut(C, threads))
             return sum(others, start=first)
+        # For im2col, a cut by filters is the one that needs no copy of the weights.
         return np.concatenate(spread(partial(convolve, ALL), cut(F, threads)), axis=-1)
 
     def convolve(self, x: Array, channels: slice, filters: slice, allocate: Allocate) -> Array:
@@ -111,8 +119,8 @@ class Prediction:
         kernel: Direct | Winograd
         if self.tile:
             kernel = Winograd(weights, self.square, self.tile)
-            if self.remembers:
-                kernel.remember_filters(self.convolution, channels.start)
+            if self.remembered:
+                self.remembered.lend_to(kernel, channels)
         else:
             kernel = Direct(weights, self.window, self.square)
         H, W = (self.window.positions(side) // self.square for side in x.shape[1:3])

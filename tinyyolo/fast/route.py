@@ -7,6 +7,7 @@ from typing import Any
 from tinyyolo.backend import Array
 from tinyyolo.fast.block import FusedBlock
 from tinyyolo.fast.pooling import RunningMaxPool
+from tinyyolo.fast.spread import cores_taken_from_blas
 from tinyyolo.layers import BatchNorm, Convolution, Layer, LeakyReLU, MaxPool, Route
 from tinyyolo.network import Network
 
@@ -39,6 +40,15 @@ def accelerate(network: Network, device: str, needs_dx: bool = False) -> Network
         else:
             layers.append(layer)
     return Network(layers)
+
+
+def fast_forward(network: Network, x: Array, device: str) -> Array:
+    """The same as `network.forward(x)`."""
+    route = accelerate(network, device)
+    if any(map(_may_want_blas_threads, route.layers)):
+        return route.forward(x)
+    with cores_taken_from_blas():
+        return route.forward(x)
 
 
 def training_precision(device: str) -> AbstractContextManager[None]:
@@ -76,6 +86,11 @@ def _suits(layer: object, convolution: Convolution) -> bool:
     if isinstance(layer, LeakyReLU):
         return 0 <= layer.slope <= 1
     return isinstance(layer, MaxPool) and layer.window == MaxPool(2, 2).window
+
+
+def _may_want_blas_threads(layer: object) -> bool:
+    """A convolution that was not fused, or any layer of a reader's, cannot use ours."""
+    return isinstance(layer, Convolution) or not type(layer).__module__.startswith("tinyyolo.")
 
 
 def _is(layer: object, kind: type) -> bool:

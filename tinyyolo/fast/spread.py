@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from tinyyolo.fast.threads import Job, Result, blas, cores, pool
+from tinyyolo.fast.threads import Job, Result, blas_limited_to, cores, pool
 
 CAN_PLACE_THREADS = hasattr(os, "sched_setaffinity")
 
@@ -21,12 +21,13 @@ def cores_taken_from_blas() -> Iterator[None]:
     Once woken, BLAS's threads spin for about 0.1 s in wait for more work, and ours lose the cores.
     A program that calls us from its own threads is already sharing the cores, so BLAS keeps them.
     """
-    if threading.current_thread() is not threading.main_thread():
+    main = threading.main_thread()
+    if threading.current_thread() is not main or not main.is_alive():  # at exit, pools are shut
         yield
         return
     token = spare_cores.set(cores())
     try:
-        with blas().limit(limits=1):
+        with blas_limited_to(1):
             yield
     finally:
         spare_cores.reset(token)

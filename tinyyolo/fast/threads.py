@@ -6,8 +6,10 @@ GIL while it computes, though, so a thread per core with a one-core BLAS keeps t
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -15,15 +17,30 @@ from threadpoolctl import ThreadpoolController
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
+_limiting = threading.Lock()
+
 
 @functools.cache
-def blas() -> ThreadpoolController:
+def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
 
 
 def cores() -> int:
     """As many as BLAS may use, so OMP_NUM_THREADS and threadpoolctl's limits govern us too."""
-    return max((library["num_threads"] for library in blas().info()), default=1)
+    return max((library["num_threads"] for library in _blas().info()), default=1)
+
+
+@contextmanager
+def blas_limited_to(count: int) -> Iterator[None]:
+    """The limit is the whole process's. Were two threads to set it, the last might leave it low."""
+    if not _limiting.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _blas().limit(limits=count):
+            yield
+    finally:
+        _limiting.release()
 
 
 @functools.cache
@@ -42,5 +59,5 @@ class Workers:
         if self.count == 1:
             yield from map(work, jobs)
         else:
-            with blas().limit(limits=self.cores_each):
+            with blas_limited_to(self.cores_each):
                 yield from pool("training", self.count, os.getpid()).map(work, jobs)

@@ -10,7 +10,6 @@ The shapes in the comments are those of that `tile` of 4. With 2, it is F(2×2, 
 
 import functools
 import math
-import weakref
 
 import numpy as np
 
@@ -21,9 +20,6 @@ from tinyyolo.fast.tiles import Tiling, tiling
 POINTS = (0, 1, -1, 2, -2)  # and infinity
 BLOCK_BYTES = 10 * 2**20  # transformed weights are four times the size, so make a part at a time
 LANES = 32  # BLAS is slow on the columns that do not fill its registers
-
-Known = dict[tuple[int, int, int], tuple[Array, Array]]  # checksums, and transformed weights
-_remembered: weakref.WeakKeyDictionary[object, Known] = weakref.WeakKeyDictionary()
 
 
 def evaluation(points: int, coefficients: int) -> Array:
@@ -116,18 +112,6 @@ class Winograd:
             self.whole = np.empty((points, *weights.shape[1:]), self.dtype)
             _transform(self.FILTER, weights, self.whole)
         return self.whole
-
-    def remember_filters(self, layer: object, first: int) -> None:
-        """Transform a layer's weights, from channel `first` on, once for many predictions.
-
-        Anyone may change a weight in place, so checksums say when to do it again.
-        """
-        (_, C, F), known = self.weights.shape, _remembered.setdefault(layer, {})
-        checksums = self.weights @ np.sqrt(np.arange(1, F + 1), dtype=self.dtype)
-        key = self.tile, first, C
-        before, whole = known.get(key, ([], None))
-        self.blocks, self.whole = 1, whole if np.array_equal(before, checksums) else None
-        known[key] = checksums, self.filters(slice(None), slice(None))
 
 
 def _transform(matrix: Array, tiles: Array, out: Array) -> Array:

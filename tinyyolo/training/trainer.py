@@ -150,7 +150,10 @@ class Trainer:
         return self.loaded_early.pop(job, None) or self.batches.load(*job)
 
     def load_early(self, index: int) -> None:
-        """Loading holds the GIL, so half the threads do it last, while the others still compute."""
+        """Load the next step's images now, while other threads still compute.
+
+        Loading holds the GIL, so threads that all began a step with it would only queue.
+        """
         job = self.images_of(self.steps_done + 1, index)
         with suppress(Exception):  # if that step ever comes, it will meet the fault again
             self.loaded_early[job] = self.batches.load(*job)
