@@ -367,9 +367,83 @@ figure(drawing, "steps", "The time of a training step on the plain layers and on
 # nearly zero. In float64 the tests find the same weights to nine digits after ten steps.
 #
 # Two threads fall short of twice the speed, since drawing toy images and the loss's many small
-# operations hold the lock. The [benchmarks](../docs/benchmarks.md) put all this beside PyTorch and
-# ONNX Runtime, with the rows that we lose. Expect us to do best where Winograd's method does: on
-# wide layers, with batches large enough to repay transforming the weights.
+# operations hold the lock.
+#
+# ### One image has no batch to split
+#
+# A prediction is often of one image. Left to BLAS, only its products would use every core, and all
+# the copying between them would use one. So we cut up each layer instead, and give each thread a
+# part to take from start to finish. Batch norm allows it: its statistics are fixed by now, so no
+# part waits for another's sums. Here are two ways to cut a 3×3 convolution:
+#
+# - **By rows.** An output row reads only three input rows. So a thread can take a *band* of rows,
+#   if it borrows one row from each neighbouring band.
+# - **By channels.** A convolution is a sum over its input channels. So a thread can take some of
+#   the channels with their weights, and the threads' results add up.
+
+# %%
+layer, x = Convolution(8, 4, bias=False, seed=0), random(1, 12, 12, 8)
+whole = layer.forward(x)
+
+top, bottom = layer.forward(x[:, :7]), layer.forward(x[:, 5:])  # 6 rows each, and a borrowed one
+by_rows = np.concatenate([top[:, :-1], bottom[:, 1:]], axis=1)  # those two saw false padding
+unborrowed = np.concatenate([layer.forward(x[:, :6]), layer.forward(x[:, 6:])], axis=1)
+
+by_channels, half = 0, Convolution(4, 4, bias=False)
+for channels in slice(0, 4), slice(4, 8):
+    half.weights.value = layer.weights.value[:, :, channels]
+    by_channels += half.forward(x[..., channels])
+
+print(f"by rows:              error {relative_error(by_rows, whole):.0e}")
+print(f"with no row borrowed: error {relative_error(unborrowed, whole):.0e}")
+print(f"by channels:          error {relative_error(by_channels, whole):.0e}")
+
+# %% [markdown]
+# Which cut is better? Cut by rows, every thread reads all the weights. Cut by channels, every
+# thread writes a map of the full size. It is better to repeat the smaller thing, so we cut by rows
+# while a layer's input outnumbers its weights, and otherwise by channels. Maps shrink and weights
+# grow along a YOLO network, so it needs both:
+
+# %%
+model = tinyyolo.build("yolov2-tiny", device="cpu", plain=True)
+pixels = rng.integers(0, 256, (1, 416, 416, 3), np.uint8)
+expected = model.forward(pixels)
+
+# %% tags=["drawing"]
+convolutions = [layer for layer in model.network.layers if isinstance(layer, Convolution)]
+numbers = np.arange(1, len(convolutions) + 1)
+drawing, axes = panels(size=(6.5, 3.2))
+axes.semilogy(numbers, [np.prod(each.input_shape) for each in convolutions], "o-", label="input")
+axes.semilogy(numbers, [each.weights.value.size for each in convolutions], "s-", label="weights")
+axes.set(xlabel="convolution of yolov2-tiny, at 416×416", ylabel="numbers", xticks=numbers)
+axes.legend()
+figure(drawing, "cuts", "The size of each convolution's input, and of its weights")
+
+# %% [markdown]
+# [`Prediction`](../tinyyolo/fast/prediction.py) makes that choice for each layer. A third cut, by
+# filters, needs no sum, but every thread would transform the same tiles. It serves the wide layers
+# that do not use Winograd's method.
+#
+# A 13×13 map has too few tiles to repay transforming the weights each time, so they are kept from
+# one image to the next. That costs memory: 4 times the weights for $r = 4$. So the widest layers
+# use $r = 2$, where it is 16/9.
+
+# %%
+times = []
+for plain, threads in (True, 1), (False, 1), (False, cores()):
+    model.to("cpu", plain)
+    with threadpool_limits(threads):
+        spent = milliseconds(lambda: model.forward(pixels), repeats=6)
+        error = relative_error(model.forward(pixels), expected)
+    times.append(("plain" if plain else "fast", threads, f"{spent:.0f}", f"{error:.0e}"))
+table(["Route", "Threads", "ms for one image", "Error"], times)
+
+# %% [markdown]
+# ## How far that goes
+#
+# The [benchmarks](../docs/benchmarks.md) put all this beside PyTorch and ONNX Runtime, with the
+# rows that we lose. Expect us to do best where Winograd's method does: on wide layers, with many
+# tiles to each weight.
 #
 # ## Exercises
 #
