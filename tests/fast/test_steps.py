@@ -1,5 +1,7 @@
 """Whole training steps come out the same on either route, and on any number of threads."""
 
+import weakref
+
 import numpy as np
 import pytest
 
@@ -57,6 +59,23 @@ def test_images_loaded_early_are_loaded_once_and_fail_in_their_own_step(monkeypa
     assert not trainer.loaded_early
     with pytest.raises(UserError, match="spoiled"):
         trainer.step()
+
+
+def test_a_step_keeps_no_gradients_but_its_own():
+    cfg = cfg_of("v2")
+    cfg.net.set(width=64, height=64, batch=2, subdivisions=2)
+    trainer = Trainer(Model(cfg), ToySet())
+    trainer.step()
+    gradients = [weakref.ref(parameter.grad) for parameter in trainer.optimizer.parameters]
+    alive, load = [], trainer.load
+
+    def watched(index):
+        alive.extend(gradient() is not None for gradient in gradients)
+        return load(index)
+
+    trainer.load = watched
+    trainer.step()
+    assert set(alive) == {False}
 
 
 @pytest.mark.parametrize("kind", [SGD, Adam])

@@ -25,7 +25,7 @@ from tinyyolo.fast.tiles import tiling
 from tinyyolo.fast.winograd import Winograd
 from tinyyolo.layers import BatchNorm, Convolution, Layer, LeakyReLU, MaxPool
 
-KEPT_BYTES = 6 * 2**20  # a larger input is expanded again for the backward pass, to save memory
+KEPT_BYTES = 5 * 2**20  # a larger input is expanded again for the backward pass, to save memory
 FEW_CHANNELS = 4  # a large input of so few is even convolved again: that costs little
 LEAST_WINOGRAD_TILES = 30
 BOOL = np.dtype(bool)
@@ -206,6 +206,7 @@ class FusedBlock(Layer):
         self.convolution.weights.grad = (
             gradient * self.signs if (self.signs < 0).any() else gradient
         )
+        del self.kernel  # it holds the gradient too, which would then outlive its use
         return np.empty(0) if dx is None else dx
 
     def wide(self, vector: Array) -> Array:

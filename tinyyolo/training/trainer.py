@@ -82,8 +82,7 @@ class Trainer:
     def step(self) -> dict[str, Array]:
         """Train on the next batch, and report its loss."""
         self.model.seen += self.recipe.batch  # Darknet counts a batch before it runs
-        for parameter in self.optimizer.parameters:
-            vars(parameter).pop("grad", None)  # the last step's, which would only take up memory
+        drop_gradients(self.model.network)
         try:
             total = self.run_batch()
         except MemoryError as error:  # CuPy's is one too
@@ -133,6 +132,7 @@ class Trainer:
             arrays = [
                 p.grad if p.learned else faded * p.value for p in network.parameters().values()
             ]
+            drop_gradients(network)
         finally:
             self.replicas.put((network, route))
 
@@ -187,6 +187,12 @@ def replica_of(network: Network) -> Network:
     """A copy with its own gradients and statistics, but the very same learned arrays."""
     shared = {id(parameter.value): parameter.value for parameter in network.learned()}
     return copy.deepcopy(network, shared)
+
+
+def drop_gradients(network: Network) -> None:
+    """Once used, they only take up as much memory again as the weights."""
+    for parameter in network.learned():
+        vars(parameter).pop("grad", None)
 
 
 def reset(replica: Network, rng: np.random.Generator) -> None:
