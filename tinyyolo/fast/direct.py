@@ -72,9 +72,12 @@ class Direct:
         if self.window == Window(1, 1):
             np.matmul(dy[0, 0], self.matrix.T, out=dx.reshape(patches.shape))
             return
-        dpatches = np.zeros_like(patches)
-        for plane in np.ndindex(self.square, self.square):  # one at a time, since they overlap
-            self.stretches(dpatches)[plane] += dy[plane] @ self.matrix.T
+        if self.square == 1:
+            dpatches = dy[0, 0] @ self.matrix.T
+        else:
+            dpatches = np.zeros_like(patches)
+            for plane in np.ndindex(2, 2):  # one at a time, since they overlap
+                self.stretches(dpatches)[plane] += dy[plane] @ self.matrix.T
         (N, H, W, C), window = x.shape, self.window
         shape = N, window.positions(H), window.positions(W), window.size, window.size, C
         dx[...] = window.scatter(dpatches.reshape(shape), x.shape)

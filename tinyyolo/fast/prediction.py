@@ -26,7 +26,7 @@ LEAST_PIXELS_FOR_TILE_4 = 250
 # For tiles of 4, transformed weights are 4 times the size. Large ones are made anew each time.
 LARGE_WEIGHTS = 5 * 2**20  # bytes
 LEAST_PIXELS_TO_TRANSFORM_ANEW = 700
-ALL = slice(0, None)
+ALL = slice(None)
 
 
 class Prediction:
