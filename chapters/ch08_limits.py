@@ -28,7 +28,7 @@ from tinyyolo.plots.candidates import draw_found
 from tinyyolo.plots.grid import PREDICTED, draw_box, draw_truths, shade_cell, show_image
 from tinyyolo.training.optimizers import Adam
 
-model, val = tinyyolo.load("v1", device="cpu"), ToySet("toy", "val")
+model, val = tinyyolo.load("v1", device="cpu", plain=True), ToySet("toy", "val")
 
 # %% [markdown]
 # ## Two centres in one cell

@@ -30,7 +30,7 @@ from tinyyolo.plots.grid import draw_grid, shade_cell
 # YOLOv1 is responsible for it.
 
 # %% tags=["drawing"]
-v1, val = tinyyolo.load("v1", device="cpu"), ToySet("toy", "val")
+v1, val = tinyyolo.load("v1", device="cpu", plain=True), ToySet("toy", "val")
 samples = [val[index] for index in range(100)]
 output = v1.head.activate(v1.forward(np.stack([each.image for each in samples])))
 targets = v1.head.targets(output, [each.labels.truths for each in samples])

@@ -199,7 +199,7 @@ except GradientError as error:
 # only ever seen 224 pixels. Let's resize the same images, and score it.
 
 # %%
-model = tinyyolo.load("v2", device="cpu")
+model = tinyyolo.load("v2", device="cpu", plain=True)
 samples = [val[index] for index in range(40)]
 sides, scores = [96, 160, 224, 320, 448], []
 for side in sides:
@@ -288,7 +288,7 @@ def trained(name, dataset, steps, start=None, **settings):
     cfg = cfg_of(name)
     cfg.net.set(**settings)
     set_steps(cfg, steps)
-    model = tinyyolo.Model(cfg, dataset.names)
+    model = tinyyolo.Model(cfg, dataset.names).to("cpu", plain=True)
     if start:
         transfer(start, model)
     trainer = Trainer(model, dataset)
@@ -315,7 +315,7 @@ table(["Classifier", "Accuracy at 64", "Accuracy at 128"], rows)
 # %% [markdown]
 # Guessing would score 10%, and these are only a few seconds of training. But the first row shows
 # why stage 2 exists: double the size, and a classifier loses most of what it knew. A short second
-# stage wins much of it back, and forgets the old size, which we no longer need.
+# stage wins some of it back, and forgets the old size, which we no longer need.
 #
 # YOLOv1 went straight from classifying at 224 to detecting at 448, and had to learn the new scale
 # and the new task at once, from the scarce labels. Learning the scale first, from the plentiful

@@ -292,7 +292,7 @@ at_side = {
     288: "larger-input",
     320: "size-320",
 }
-model = tinyyolo.Model(ladder()["multi-scale"].cfg)  # any weights take as long
+model = tinyyolo.Model(ladder()["multi-scale"].cfg).to("cpu", plain=True)  # any weights will do
 runs = [partial(model.forward, np.zeros((8, side, side, 3), np.uint8)) for side in at_side]
 tries = [[timeit.timeit(run, number=1) for run in runs] for _ in range(10)]
 times = 1000 * np.min(tries, axis=0) / 8

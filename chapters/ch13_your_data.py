@@ -177,12 +177,13 @@ tinyyolo("anchors --data photos --imgsz 128 -k 3", quiet=True)
 #
 # ## The loss falls, but nothing is detected
 #
-# Now train. First, too briefly, on purpose:
+# Now train. `--plain` keeps to the layers that you have read. On your own photos leave it out, and
+# get chapter 15's faster route to the same numbers. First we train too briefly, on purpose:
 
 # %%
-TRAIN = "train --data photos --imgsz 128 --batch 8 --device cpu"
+TRAIN = "train --data photos --imgsz 128 --batch 8 --device cpu --plain"
 tinyyolo(f"{TRAIN} --steps 20 --out brief", quiet=True)
-tinyyolo("predict photos/IMG_0000.jpg --model brief/last.npz --device cpu")
+tinyyolo("predict photos/IMG_0000.jpg --model brief/last.npz --device cpu --plain")
 
 # %% [markdown]
 # Nearly everyone meets this. Train for longer, and compare the two logs.
@@ -215,7 +216,7 @@ figure(drawing, "curves", "Loss, objectness and IoU in a brief run and in a full
 
 # %%
 held_out = open_split(home / "photos", "val")
-models = {run: load(home / run / "last.npz", device="cpu") for run in ("brief", "full")}
+models = {run: load(home / run / "last.npz", device="cpu", plain=True) for run in ("brief", "full")}
 for run, model in models.items():
     best = max(scores.max() for _, scores in model.candidates([each.image for each in held_out]))
     print(f"{run}: best score {best:.2f}, mAP@0.5 {evaluate(model, held_out)['map50']:.2f}")
@@ -240,7 +241,7 @@ for run, model in models.items():
 # ## The detector
 
 # %%
-tinyyolo("val --model full/best.npz --data photos --device cpu", quiet=True)
+tinyyolo("val --model full/best.npz --data photos --device cpu --plain", quiet=True)
 
 # %% tags=["drawing"]
 figure(prediction_sheet(models["full"], held_out, 4), "found", "Detections on four held-out photos")
@@ -266,7 +267,7 @@ figure(prediction_sheet(models["full"], held_out, 4), "found", "Detections on fo
 for classes in 2, 1:
     cfg = cfg_of("v2")
     set_classes(cfg, classes)
-    model = Model(cfg)
+    model = Model(cfg).to("cpu", plain=True)
     channels = model.forward(np.zeros((1, 32, 32, 3), np.uint8)).shape[-1]
     anchors = len(model.head.anchors)
     print(f"classes: {classes}, channels: {channels} = {anchors} anchors × {channels // anchors}")

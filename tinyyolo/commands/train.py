@@ -165,6 +165,6 @@ def _draw(run: Run) -> None:
     if not run.trainer.model.is_classifier:
         best, _ = load_checkpoint(run.folder / "best.npz")
         shown = run.validation or run.trainer.batches.dataset
-        sheet = prediction_sheet(best, shown)
+        sheet = prediction_sheet(best.to("cpu", run.trainer.model.plain), shown)
         with replacing(run.folder / "predictions.jpg") as file:
             sheet.save(file, "JPEG", quality=90)
